@@ -1,6 +1,6 @@
-from .classifiers import forest as forest
 from .classifiers import paper_classifiers as paper_classifiers
-from .classifiers import search_forest as search_forest
+from .forests import forest as forest
+from .forests import search_forest as search_forest
 from .onset_model import OnsetModel as OnsetModel
 from .outages import contingencies as contingencies
 from .published import Examples as Examples

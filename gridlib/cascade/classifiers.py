@@ -1,14 +1,10 @@
-"""The classifiers of Pani, Bera and Samal, and their Bayesian search over random forests."""
+"""The classifiers of Pani, Bera and Samal."""
 
-import warnings
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
@@ -16,19 +12,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
-from skopt import BayesSearchCV
-from skopt.space import Categorical
 
-# The paper's Table II.
-FOREST_SPACE: dict[str, tuple] = {
-    "n_estimators": (200, 400, 600, 800, 1000),
-    "max_depth": (10, 20, 30, 40),
-    "min_samples_split": (2, 5, 10, 15),
-    "min_samples_leaf": (1, 2, 4, 6, 8),
-    "max_features": ("sqrt", "log2"),
-    "bootstrap": (True, False),
-}
-TUNED_FOREST = dict(zip(FOREST_SPACE, (600, 40, 10, 1, "sqrt", False), strict=True))
+from .forests import forest
 
 
 def paper_classifiers(seed: int = 0, epochs: int = 50) -> dict[str, Any]:
@@ -46,18 +31,6 @@ def paper_classifiers(seed: int = 0, epochs: int = 50) -> dict[str, Any]:
         "neural network": make_pipeline(StandardScaler(), KerasNetwork(epochs, seed)),
         "SVM": SVC(),
     }
-
-
-def forest(
-    settings: dict[str, Any] = TUNED_FOREST, seed: int = 0, tree_share: float = 1.0
-) -> RandomForestClassifier:
-    """An unfitted random forest, by default with the best values of the paper's search.
-
-    `tree_share` keeps only that share of its trees, for a quick trial.
-    """
-    trees = max(1, round(settings.get("n_estimators", 100) * tree_share))
-    settings = settings | {"n_estimators": trees}
-    return RandomForestClassifier(**settings, random_state=seed, n_jobs=-1)
 
 
 class KerasNetwork(ClassifierMixin, BaseEstimator):
@@ -84,64 +57,3 @@ class KerasNetwork(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
-
-
-def search_forest(
-    X: ArrayLike,
-    y: ArrayLike,
-    *,
-    iterations: int = 50,
-    folds: int = 3,
-    seed: int = 0,
-    tree_share: float = 1.0,
-    remember: Callable[[Callable], Callable] | None = None,
-) -> pd.DataFrame:
-    """Search the paper's space of forests with `BayesSearchCV`.
-
-    Returns the settings and the cross-validated `accuracy` of each iteration, in order.
-    `remember` wraps the scoring of one fold in a cache, such as `joblib.Memory(folder).cache`.
-    A search that was stopped then replays what it had done in moments, and carries on.
-    """
-    space = {name: Categorical(values) for name, values in FOREST_SPACE.items()}
-    score: Callable = remember(_fold_accuracy) if remember else _fold_accuracy
-    candidate = _Candidate(lambda *fold: score(*fold, seed, tree_share))
-    search = BayesSearchCV(
-        candidate,
-        space,
-        n_iter=iterations,
-        cv=folds,
-        refit=False,
-        random_state=seed,
-        error_score="raise",
-    )
-    with warnings.catch_warnings():
-        # In a finite space a proposal may repeat; skopt then tries a random point, and says so.
-        warnings.filterwarnings("ignore", "The objective has been evaluated")
-        search.fit(np.asarray(X, np.float32), np.unique(y, return_inverse=True)[1])
-    table = pd.DataFrame(search.cv_results_["params"])[list(FOREST_SPACE)]
-    table.index = pd.RangeIndex(1, len(table) + 1, name="iteration")
-    return table.assign(accuracy=search.cv_results_["mean_test_score"])
-
-
-class _Candidate(ClassifierMixin, BaseEstimator):
-    """Stands for a forest, but grows it only when scored, so that only a number need be kept."""
-
-    def __init__(self, accuracy: Callable[..., float]) -> None:
-        self.accuracy = accuracy
-
-    def set_params(self, **settings: Any) -> "_Candidate":
-        self.settings_ = {name: np.asarray(settings[name]).item() for name in FOREST_SPACE}
-        return self
-
-    def fit(self, X: np.ndarray, y: np.ndarray) -> "_Candidate":
-        self.training_ = X, y
-        return self
-
-    def score(self, X: np.ndarray, y: np.ndarray) -> float:
-        return self.accuracy(self.settings_, self.training_, (X, y))
-
-
-def _fold_accuracy(
-    settings: dict[str, Any], training: tuple, test: tuple, seed: int, tree_share: float
-) -> float:
-    return forest(settings, seed, tree_share).fit(*training).score(*test)

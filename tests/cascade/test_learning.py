@@ -1,3 +1,5 @@
+from itertools import product
+
 import joblib
 import numpy as np
 import pytest
@@ -7,7 +9,7 @@ from sklearn.datasets import make_blobs
 from sklearn.model_selection import cross_val_score
 
 from gridlib import InputError, cascade
-from gridlib.cascade import classifiers
+from gridlib.cascade import forests
 
 
 @pytest.fixture(scope="module")
@@ -68,14 +70,34 @@ def test_each_of_the_papers_classifiers_learns(blobs, name):
     assert model.score(inputs[100:], labels[100:]) > 0.85
 
 
+@pytest.mark.parametrize("bootstrap", [True, False])
+def test_a_deep_forest_cut_short_is_the_forest_that_scikit_learn_would_grow(bootstrap):
+    # With one feature, no random choice among features can set the two apart.
+    rng = np.random.default_rng(0)
+    inputs, labels = rng.random((1500, 1), np.float32), rng.integers(3, size=1500)
+    unseen = rng.random((200, 1), np.float32)
+    growth = {"n_estimators": 2, "bootstrap": bootstrap, "min_samples_leaf": 2}
+    votes = forests.cut_votes(cascade.forest(growth).fit(inputs, labels), unseen)
+    for (i, depth), (j, split) in product(enumerate(forests.DEPTHS), enumerate(forests.SPLITS)):
+        direct = cascade.forest(growth | {"max_depth": depth, "min_samples_split": split})
+        expected = direct.fit(inputs, labels).predict_proba(unseen)
+        np.testing.assert_allclose(votes[i, j], expected, atol=1e-6)
+
+
 def test_the_search_scores_real_forests_and_resumes(blobs, tmp_path, monkeypatch):
-    grown, forest = [], classifiers.forest
-    monkeypatch.setattr(classifiers, "forest", lambda *a: grown.append(a) or forest(*a))
+    inputs, labels = blobs[0][:, :1], blobs[1]
+    grown, forest = [], forests.forest
+    monkeypatch.setattr(forests, "forest", lambda *a: grown.append(a) or forest(*a))
     options = {"tree_share": 0.005, "remember": joblib.Memory(tmp_path, verbose=0).cache}
-    stopped = cascade.search_forest(*blobs, iterations=2, **options)
-    resumed = cascade.search_forest(*blobs, iterations=3, **options)
-    assert len(grown) == 9
-    assert resumed[:2].equals(stopped)
-    *settings, accuracy = resumed.to_dict("records")[-1].items()
-    scores = cross_val_score(forest(dict(settings), 0, 0.005), *blobs, cv=3)
-    assert accuracy[1] == pytest.approx(scores.mean())
+    table = cascade.search_forest(inputs, labels, iterations=4, **options)
+    grown.clear()
+    assert cascade.search_forest(inputs, labels, iterations=3, **options).equals(table[:3])
+    assert not grown
+
+    # Without the bootstrap, and with one feature, all trees of a forest are the same tree.
+    plain = table[~table.bootstrap].to_dict("records")
+    assert plain
+    for settings in plain:
+        accuracy = settings.pop("accuracy")
+        scores = cross_val_score(forest(settings, 0, 0.005), inputs, labels, cv=3)
+        assert accuracy == pytest.approx(scores.mean())
