@@ -1,6 +1,5 @@
 """A grid as a flow model sees it: weights, injections and capacities, laid out for the kernel."""
 
-import numbers
 import warnings
 from dataclasses import dataclass
 
@@ -82,7 +81,6 @@ def build(grid: Grid, model: str, margin: float) -> Network:
     """Lay out a flow model, solve it intact, and size whatever has no usable rating."""
     if model not in ("dc", "circuit"):
         raise InputError(f"model must be 'dc' or 'circuit', not {model!r}.")
-    margin = positive(margin, "margin")
     circuit = model == "circuit"
     line_of_branch = corridors(grid) if circuit else np.arange(len(grid.branches))
     branches = grid.branches.iloc[np.unique(line_of_branch, return_index=True)[1]]
@@ -132,13 +130,6 @@ def build(grid: Grid, model: str, margin: float) -> Network:
         model, grid.base_mva, names, numbers, line_of_branch, np.r_[capacity, at_buses],
         unrated, overrated, state, sizes, plan.terms,
     )  # fmt: skip
-
-
-def positive(value: float, name: str) -> float:
-    """`value` as a float, or an error that names it."""
-    if not isinstance(value, numbers.Real) or not 0 < value < np.inf:
-        raise InputError(f"{name} must be a number above zero, not {value!r}.")
-    return float(value)
 
 
 def _views(state: np.ndarray, sizes: tuple[int, int, int]) -> list[np.ndarray]:

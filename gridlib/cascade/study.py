@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from .. import parallel
-from ..errors import InputError, TooLargeError
+from ..errors import InputError, TooLargeError, check_positive
 from ..grid.model import Grid, check_grid
 from .kernel import CAUSES, Rules
-from .network import build, positive
+from .network import build
 from .outages import whole
 
 # Fitted to the published N-2 onsets of the UIUC 150-bus grid; see the book's chapter 7.
@@ -38,20 +38,21 @@ class Study:
         count: Collection[str] = FAILURES,
     ) -> None:
         check_grid(grid)
+        check_positive(margin=margin, rate=rate, window=window)
         count = [count] if isinstance(count, str) else list(count)
         if not count or not set(count) <= set(CAUSES):
             raise InputError(f"count must list causes among {CAUSES}, not {count!r}.")
         self.grid, self.seed = grid, whole(seed, "seed", 0)
         self.rules = Rules(
-            rate=positive(rate, "rate"),
+            rate=float(rate),
             burst=min(whole(burst, "burst", 0), 2**31),
-            window=positive(window, "window"),
+            window=float(window),
             counted=sum(1 << CAUSES.index(cause) for cause in set(count)),
             circuit=model == "circuit",
             trips=-1,
             stop_at_onset=False,
         )
-        self.network = build(grid, model, margin)
+        self.network = build(grid, model, float(margin))
         self.attrs = {
             "grid": grid.name, "model": model, "seed": self.seed, "margin": margin, "rate": rate,
             "burst": burst, "window": window, "count": count, "overrated": self.network.overrated,

@@ -1,14 +1,13 @@
 """A grid made ready to simulate at one operating point."""
 
 import math
-from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
 
 from gridlib.devices.fleet import Fleet
 from gridlib.devices.model import SIGNALS
-from gridlib.errors import InputError, OperatingLimitError, TooLargeError
+from gridlib.errors import InputError, OperatingLimitError, TooLargeError, check_positive
 from gridlib.grid.model import Grid, check_grid
 from gridlib.grid.network import listed
 from gridlib.transient import kernel
@@ -30,12 +29,6 @@ RECORDABLE = {
     "electrical_power": "pe",
     "stabiliser_signal": "vs",
 }
-
-
-def check_positive(**values: float) -> None:
-    for name, value in values.items():
-        if not (isinstance(value, Real) and 0 < float(value) < math.inf):
-            raise InputError(f"{name} must be above zero and finite, not {value!r}.")
 
 
 class Clock(NamedTuple):
