@@ -19,7 +19,7 @@ UNITS = 128
 BATCH = 32
 CHECKS = 16  # times in a training at which the validation windows are scored
 VALIDATION_SHARE = 0.1
-SCORING_BATCH = 1024
+SCORING_BATCH = 256  # small enough to stay in the processor's cache
 LONGEST_WINDOW = 100
 CURVES = ["step", "training loss", "validation loss", "validation accuracy"]
 
@@ -108,7 +108,7 @@ class PaperDesign(Design):
         optimiser.build(model.trainable_variables)
 
         # Keras's own `fit` takes the same steps, but three times as long to get started.
-        @tf.function(autograph=False)
+        @tf.function(jit_compile=True, autograph=False)
         def learn(windows: Any, labels: Any) -> Any:
             with tf.GradientTape() as tape:
                 losses = keras.losses.sparse_categorical_crossentropy(labels, model(windows))
