@@ -12,7 +12,8 @@ QUIET, OCCURRENCE, DURATION, CLEARANCE, ALERT = range(len(STATES))
 def stability_index(runs: xr.Dataset) -> xr.DataArray:
     """Return eta = (360 - d) / (360 + d) at each instant, d being the widest rotor angle gap.
 
-    A run is unstable from the first instant at which eta is negative.
+    A run is unstable from the first instant at which eta is negative. Every machine in `runs`
+    counts, so drop one that was tripped.
     """
     gap = runs.rotor_angle.max("machine") - runs.rotor_angle.min("machine")
     return ((360 - gap) / (360 + gap)).rename("eta")

@@ -6,8 +6,12 @@ off-nominal frequency or on a PMU's fixed phase offset, and the cost of the netw
 depend on the number of machines.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from numba import njit
+
+from .noise import wrap
 
 LEADERS = 4  # machines picked for the size of their disturbance
 SLOTS = LEADERS + 1  # and the one that lags most
@@ -22,6 +26,8 @@ SMOOTH = 0.06  # memory of the smoothed slip
 EXPOSURE = 1.0  # memory of the voltage dip, whose integral stands for the energy gained
 STALE = 0.15  # a machine that is silent for longer is left out
 LOOK_AHEAD = 0.15  # machines are ranked by where their angle will be this much later
+AFTERSHOCK = 10.0  # for this long after a fault, no machine is taken for a tripped one
+REJOIN = 2.0  # a tripped machine counts again when it has kept pace for this long
 
 CEILING = 5.0  # the inputs level off towards this, so that a wild value is only a large one
 SPREAD = 60.0  # degrees; the scale of the widest gap between two swings
@@ -29,19 +35,22 @@ POLE_SLIP = 200.0  # degrees; machines that have swung this far apart do not com
 MOVED = 0.04  # per unit; more than noise
 GLITCH = 20.0  # degrees; a machine at rest cannot jump this far with its voltage unmoved
 WEAK = 0.02  # per unit; a phasor this small has no angle to speak of
+FAULTED = 0.2  # per unit; a dip this deep is a fault, or a machine that pulls against the grid
+RACING = 0.25  # hertz of slip; far more than noise
 
 # A machine's memory. Angles are in degrees, slips in hertz and ages in frames.
 SEEN, AGE, ANCHOR, STEP, SWING, SLIP, SMOOTHED, VM, REST_VM, DVM, DOSE, RIPPLE = range(12)
+LOOSE, OFF = 12, 13  # it may have tripped; it has, and must keep pace for so many more frames
 # The memory of the group as a whole.
-FRAMES, GAP, DRIFT, SURGE = range(4)
+FRAMES, GAP, DRIFT, SURGE, SHAKEN = range(5)
 
 
 class Swings:
     """Follows the machines of some scenarios, and gives the network's inputs for each frame."""
 
     def __init__(self, scenarios: int, machines: int, rate: float) -> None:
-        self._each = np.zeros((scenarios, machines, 12))
-        self._group = np.zeros((scenarios, 4))
+        self._each = np.zeros((scenarios, machines, 14))
+        self._group = np.zeros((scenarios, 5))
         self._rate = float(rate)
 
     def advance(self, vm: np.ndarray, va: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -77,6 +86,7 @@ def _advance(
     for s in range(vm.shape[0]):
         for t in range(vm.shape[1]):
             _follow(vm[s, t], va[s, t], rate, each[s], group[s])
+            _spot_trips(rate, each[s], group[s])
             _describe(rate, each[s], group[s], ranks, inputs[t, s], slots[t, s])
 
 
@@ -85,9 +95,7 @@ def _level_off(x: np.float32) -> np.float32:
     return x / np.sqrt(np.float32(1) + x * x * np.float32(CEILING**-2))
 
 
-@njit(inline="always")
-def _wrap(degrees: float) -> float:
-    return degrees - 360 * np.rint(degrees * (1 / 360))
+_wrap: Callable[[float], float] = njit(inline="always")(wrap)  # type: ignore[assignment]
 
 
 @njit(inline="always")
@@ -100,6 +108,16 @@ def _pull(count: float, rate: float) -> float:
 def _measured(vm: float, va: float) -> bool:
     # Many PMUs report zeros while they are down.
     return 0 < vm < np.inf and abs(va) < np.inf
+
+
+@njit(inline="always")
+def _connected(m: np.ndarray) -> bool:
+    return not (m[LOOSE] or m[OFF])
+
+
+@njit(inline="always")
+def _live(m: np.ndarray, rate: float) -> bool:
+    return m[SEEN] > 0 and m[AGE] <= STALE * rate and _connected(m)
 
 
 @njit(inline="always")
@@ -127,7 +145,7 @@ def _follow(vm: np.ndarray, va: np.ndarray, rate: float, each: np.ndarray, g: np
             each[i, STEP] = first + _wrap(va[i] - each[i, ANCHOR] - first)
             if abs(each[i, STEP] - first) > GLITCH and _at_rest(each[i], vm[i]):
                 each[i, STEP] = np.inf  # the PMU's doing: follow on from the new angle
-            else:
+            elif _connected(each[i]):
                 turn += each[i, STEP]
                 count += 1
     if count:
@@ -168,6 +186,35 @@ def _follow(vm: np.ndarray, va: np.ndarray, rate: float, each: np.ndarray, g: np
 
 
 @njit(error_model="numpy")
+def _spot_trips(rate: float, each: np.ndarray, g: np.ndarray) -> None:
+    """Set aside a machine whose breaker has opened: its rotor runs free, but that is no danger.
+
+    It races ahead alone, with no fault before and no dip on the way. A machine that is still
+    connected must either swing back or drag its voltage down, and then it counts again.
+    """
+    g[SHAKEN] = max(g[SHAKEN] - 1, 0)
+    leader, fastest, second = 0, 0.0, 0.0
+    for i in range(len(each)):
+        m = each[i]
+        if m[OFF] or m[AGE] > STALE * rate:
+            continue
+        if m[REST_VM] - m[VM] > FAULTED:
+            g[SHAKEN] = AFTERSHOCK * rate
+        if m[SMOOTHED] > fastest:
+            leader, fastest, second = i, m[SMOOTHED], fastest
+        else:
+            second = max(second, m[SMOOTHED])
+    alone = not g[SHAKEN] and fastest > 2 * second
+    for i in range(len(each)):
+        m = each[i]
+        if m[OFF] or (m[LOOSE] and m[SWING] > POLE_SLIP):
+            m[OFF] = REJOIN * rate if abs(m[SMOOTHED]) > RACING else max(m[OFF] - 1, 0)
+            m[LOOSE], m[SWING], m[DOSE], m[REST_VM] = 0, 0, 0, m[VM]
+        else:
+            m[LOOSE] = alone and i == leader and (fastest > RACING or m[LOOSE] > 0)
+
+
+@njit(error_model="numpy")
 def _describe(
     rate: float,
     each: np.ndarray,
@@ -179,13 +226,15 @@ def _describe(
     """Fill the slots and write one frame's inputs, each scaled to be near 1 in a large swing."""
     for k in range(NAMED):
         slots[k] = -1
-    live, mean = 0, 0.0
+    live, silent, mean = 0, 0, 0.0
     for i in range(len(each)):
-        if each[i, SEEN] and each[i, AGE] <= STALE * rate:
+        if _live(each[i], rate):
             live += 1
             mean += each[i, SWING]
-        elif SLOTS + i - live < NAMED:
-            slots[SLOTS + i - live] = i
+        elif _connected(each[i]):
+            if SLOTS + silent < NAMED:
+                slots[SLOTS + silent] = i
+            silent += 1
     if not live:
         return
     mean /= live
@@ -195,7 +244,7 @@ def _describe(
     least, most, squares, slips, dips, doses = np.inf, -np.inf, 0.0, 0.0, 0.0, 0.0
     for i in range(len(each)):
         m = each[i]
-        if not m[SEEN] or m[AGE] > STALE * rate:
+        if not _live(m, rate):
             continue
         swing, dip = m[SWING] - mean, m[REST_VM] - m[VM]
         if swing < least:
@@ -232,7 +281,7 @@ def _describe(
     out[j + 3] = dips / live * 15
     out[j + 4] = doses / live * 60
     out[j + 5] = g[SURGE] * 3
-    out[j + 6] = min(len(each) - live, 3) / 2
+    out[j + 6] = min(silent, 3) / 2
     out[j + 7] = g[GAP] > 0
     for j in range(INPUTS):
         out[j] = _level_off(out[j])

@@ -46,6 +46,27 @@ def test_a_quiet_grid_off_its_frequency_raises_no_alarm_through_outages(oms, run
     assert not oms.predict(quiet).alarm.item()
 
 
+def test_a_tripped_machine_raises_no_alarm_and_hides_no_later_instability(oms):
+    grid = load_grid("ieee118").scaled(load=1.02)
+    trips = [transient.MachineTrip(bus, start=1.0) for bus in grid.machines.bus]
+    then_a_fault = [transient.MachineTrip(25, start=1.0), transient.BusFault(10, 4.0, 0.25)]
+    runs = transient.simulate(grid, [*trips, then_a_fault], duration=12.0)
+    alarms = oms.predict(monitor.add_noise(runs, 0.01))
+    assert list(alarms.alarm) == list(runs.unstable.values) == [False] * len(trips) + [True]
+    assert 4.0 < alarms.t_alarm.iloc[-1] < runs.t_unstable[-1]
+    assert alarms.critical.iloc[-1] == "10:1"
+
+
+@pytest.mark.parametrize(("racing", "dips"), [(1, True), (3, False)])
+def test_machines_that_race_away_with_a_dip_or_together_are_no_trip(oms, runs, racing, dips):
+    quiet = runs.isel(scenario=[0], time=np.zeros(150, int)).assign_coords(time=runs.time[:150])
+    ahead = 400 * np.maximum(quiet.time.values - 1, 0)[:, None] ** 2
+    quiet.va[0, :, :racing] = wrap(quiet.va.values[0, :, :racing] + ahead)
+    if dips:  # the voltage midway between two sources that drift apart
+        quiet.vm[0, :, :racing] *= abs(np.cos(np.radians(ahead / 2)))
+    assert oms.predict(quiet).t_alarm.item() < 1 + (360 / 400) ** 0.5
+
+
 def test_another_grid_is_refused_with_the_missing_names(oms):
     other = transient.simulate(load_grid("ieee39"), [transient.BusFault(16)], duration=2.0)
     with pytest.raises(InputError, match="lack machines 10:1, 12:1"):
