@@ -26,8 +26,11 @@ class Examples(NamedTuple):
     """What a classifier learns from: the tables of `features` and `loadings`, and `onsets`."""
 
     features: pd.DataFrame
+    """The change that each outage makes to each part."""
     loadings: pd.DataFrame
-    onset: np.ndarray  # (outage, draw)
+    """Each part's loading over its capacity, just after each outage."""
+    onset: np.ndarray
+    """Minutes, by (outage, draw)."""
 
     def take(self, rows: np.ndarray) -> "Examples":
         """Some of the outages, by position or by mask."""

@@ -17,9 +17,9 @@ from gridlib.report.claims import Claims, for_reading
 from gridlib.report.folders import BOOK, cache_folder
 
 _BANNERS = {
-    "quick": "**Quick size**, seed {seed}. The same code as the full study on far less data, "
-    "so expect wide intervals.",
-    "paper": "**Paper size**, seed {seed}. The results on this page come from the full study.",
+    "quick": "**Quick size**, random seed {seed}. The same code as the full study on far less "
+    "data, so expect wide intervals.",
+    "paper": '**Full study** (`size="paper"`), random seed {seed}.',
 }
 
 

@@ -80,7 +80,7 @@ class Claims:
 
 
 def for_reading(table: pd.DataFrame) -> pd.DataFrame:
-    """A table of claims with three significant figures and the interval in one column."""
+    """A table of claims with rounded figures, and the interval in one column."""
     pairs = zip(table["low"], table["high"], strict=True)
     interval = [
         "" if math.isnan(low) else f"{_short(low)} to {_short(high)}" for low, high in pairs
@@ -90,7 +90,9 @@ def for_reading(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _short(value: float) -> str:
-    return "" if math.isnan(value) else f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    if math.isnan(value):
+        return ""
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{round(value, 2) + 0:.3g}"
 
 
 def _words(paper: Stated) -> str:

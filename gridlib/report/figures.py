@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.patheffects import withStroke
 
 if TYPE_CHECKING:
     from gridlib.grid import Grid
@@ -141,6 +142,7 @@ def draw_grid(
         )
     for bus in labels:
         x, y = places.loc[bus]
-        ax.annotate(str(bus), (x, y), xytext=(4, 4), textcoords="offset points", size=8, zorder=5)
+        text = ax.annotate(str(bus), (x, y), (4, 4), textcoords="offset points", size=8, zorder=5)
+        text.set_path_effects([withStroke(linewidth=2, foreground="white")])
     ax.set_axis_off()
     return ax

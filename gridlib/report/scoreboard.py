@@ -14,7 +14,7 @@ HEADINGS = {
     "false_alarm": "False alarms (%)",
     "missed": "Missed (%)",
     "late": "Late (%)",
-    "lead": "Lead (cycles)",
+    "lead": "Mean lead (cycles)",
     "delay": "Median delay (cycles)",
     "delay_90": "90th percentile of delay (cycles)",
 }
