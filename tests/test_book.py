@@ -60,12 +60,12 @@ def test_it_ran_once_from_top_to_bottom(page):
     assert counts == list(range(1, len(counts) + 1))
 
 
-def test_it_takes_a_size_and_a_seed_and_says_which_ran(page):
+def test_it_takes_a_size_and_a_seed_and_ran_at_paper_size(page):
     (defaults,) = tagged(page, "parameters")
     assert re.search(r'^size = "(quick|paper)"', defaults, re.M)
     assert re.search(r"^seed = 0", defaults, re.M)
-    assert tagged(page, "injected-parameters") == [f'# Parameters\nsize = "{page.size}"']
-    assert page.seed == 0
+    assert tagged(page, "injected-parameters") == ['# Parameters\nsize = "paper"']
+    assert (page.size, page.seed) == ("paper", 0)
 
 
 def test_it_holds_no_error_or_noise(page):
@@ -93,13 +93,24 @@ def test_its_prose_quotes_real_numbers(page):
 @pytest.mark.parametrize("path", CHAPTERS, ids=lambda path: path.stem)
 def test_its_claims_are_those_of_its_results_file(path):
     page, file = stored.read(path), BOOK / "results" / f"{path.stem}.csv"
-    assert file.exists() == (page.claims is not None and page.size == "paper")
+    assert file.exists() == (page.claims is not None)
     if file.exists():
         pd.testing.assert_frame_equal(stored.read_claims(file), page.claims)
-    if page.claims is not None:
         assert list(page.claims) == COLUMNS
         assert set(page.claims["verdict"]) <= set(VERDICTS)
-        assert set(page.claims["size"]) == {page.size}
+        assert set(page.claims["size"]) == {"paper"}
+
+
+def test_every_results_file_has_a_chapter():
+    assert {path.stem for path in BOOK.glob("results/*")} <= {path.stem for path in CHAPTERS}
+
+
+def test_the_readme_table_is_that_of_chapter_9():
+    page = stored.read(BOOK / "09-unseen-conditions.ipynb")
+    shown = " ".join(text for output in outputs(page) for text in texts(output))
+    figures = re.findall(r"[\d.]+ \([\d.]+ to [\d.]+\)", (ROOT / "README.md").read_text("utf-8"))
+    assert figures
+    assert not [figure for figure in figures if figure not in shown.replace("\xa0", " ")]
 
 
 def test_the_readme_example_runs(tmp_path, monkeypatch):
