@@ -110,14 +110,15 @@ def _measured(vm: float, va: float) -> bool:
     return 0 < vm < np.inf and abs(va) < np.inf
 
 
+# These two use & and not `and`: with branches, numba would count references to the array.
 @njit(inline="always")
 def _connected(m: np.ndarray) -> bool:
-    return not (m[LOOSE] or m[OFF])
+    return (m[LOOSE] == 0) & (m[OFF] == 0)
 
 
 @njit(inline="always")
 def _live(m: np.ndarray, rate: float) -> bool:
-    return m[SEEN] > 0 and m[AGE] <= STALE * rate and _connected(m)
+    return (m[SEEN] > 0) & (m[AGE] <= STALE * rate) & _connected(m)
 
 
 @njit(inline="always")
