@@ -107,7 +107,7 @@ def test_one_site_gives_no_interval_for_a_time():
 
 def test_the_book_shows_shares_in_per_cent_and_times_in_cycles():
     shown = board({"GRU": misses([0] * 60).assign(lead=12.0)}, ["missed", "lead"])
-    assert shown.loc["GRU", "Lead (cycles)"].split() == ["12.0", "(12.0", "to", "12.0)"]
+    assert shown.loc["GRU", "Mean lead (cycles)"].split() == ["12.0", "(12.0", "to", "12.0)"]
     value, low, _, high = shown.loc["GRU", "Missed (%)"].strip(")").split()
     assert (value, low, round(float(high))) == ("0.0", "(0.0", 6)
 
