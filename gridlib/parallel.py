@@ -5,6 +5,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sized
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -39,18 +40,18 @@ def _spread(function: Callable[[Job], Result], jobs: Iterator[Job]) -> Iterator[
     import dask.config
     from dask.system import CPU_COUNT
 
-    client = _open_client()
-    if client is None:
-        workers = dask.config.get("num_workers", None) or CPU_COUNT
-        pool = ThreadPoolExecutor(workers)
-    else:
+    client, workers = _open_client(), dask.config.get("num_workers", None) or CPU_COUNT
+    pool = ThreadPoolExecutor(workers)  # starts no thread until it is given a job
+    submit: Callable[..., Any] = pool.submit
+    if client is not None:
+        # Not the client's executor: that logs an error if a job is cancelled just as it finishes.
+        submit = partial(client.submit, pure=False)
         workers = max(sum(client.nthreads().values()), 1)
-        pool = client.get_executor(pure=False)
-    pending = deque(pool.submit(function, job) for job in islice(jobs, 2 * workers))
+    pending = deque(submit(function, job) for job in islice(jobs, 2 * workers))
     try:
         while pending:
             result = pending.popleft().result()
-            pending.extend(pool.submit(function, job) for job in islice(jobs, 1))
+            pending.extend(submit(function, job) for job in islice(jobs, 1))
             yield result
     finally:
         for future in pending:
