@@ -14,7 +14,7 @@ from matplotlib_inline.backend_inline import set_matplotlib_formats
 
 from gridlib.data import cache_folder
 from gridlib.report import figures, sizes
-from gridlib.report.claims import Claims, for_reading
+from gridlib.report.claims import COLUMNS, Claims, for_reading, reasons
 from gridlib.sources import PACKAGE
 
 BOOK = PACKAGE.parent / "book"
@@ -51,17 +51,19 @@ def finish(name: str, claims: Claims, seed: int) -> None:
     ``results`` in the cache, and so changes nothing in the checkout.
     """
     table = claims.table()
-    text = table.to_csv(index=False, lineterminator="\n")
     path = _results_folder(claims.size, seed) / f"{name}.csv"
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text, encoding="utf-8")
+    table[COLUMNS].to_csv(path, index=False, lineterminator="\n")
     shown = for_reading(table)
     forms = {
         "text/html": shown.to_html(index=False, border=0, classes="claims"),
         "text/plain": shown.to_string(index=False),
     }
     # The page carries its own claims, for the front page and for the test against the file.
+    text = table.to_csv(index=False, lineterminator="\n")
     display(forms, raw=True, metadata={"gridlib": {"claims": text}})
+    if why := reasons(table):
+        display(Markdown("\n".join(f"- {sentence}" for sentence in why)))
 
 
 def _results_folder(size: str, seed: int) -> Path:

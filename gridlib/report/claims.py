@@ -8,40 +8,58 @@ import pandas as pd
 from gridlib.errors import InputError
 
 COLUMNS = ["claim", "source", "paper", "ours", "low", "high", "verdict", "size"]
-VERDICTS = ("reproduced", "better", "not reproduced", "not comparable")
+GROUNDS = ["least", "most", "better", "unlike"]  # a page keeps these beside each claim
+VERDICTS = ("reproduced", "better", "inconclusive", "not reproduced", "not comparable")
+# kind: (tolerance in its unit, tolerance as a share of the figure). The larger one holds.
+TOLERANCES = {
+    "error rate": (1, 0.25),
+    "accuracy": (2, 0),
+    "class share": (3, 0),
+    "delay": (1, 0),
+    "other": (0, 0.1),
+}
 
-Stated = float | tuple[float, float]
-Better = Literal["lower", "higher"] | None
+type Stated = float | tuple[float, float]
+type Better = Literal["lower", "higher"] | None
+
+
+def band(paper: Stated, kind: str = "other") -> tuple[float, float]:
+    """The paper's figure, or range of figures, give or take the tolerance of its kind.
+
+    Rates, accuracies and shares are in per cent, and delays in cycles. A one-sided statement such
+    as "A beats B" is the range ``(0, inf)`` for their difference, and has no tolerance.
+    """
+    if kind not in TOLERANCES:
+        raise InputError(f"There is no kind of claim {kind!r}. Choose from {list(TOLERANCES)}.")
+    least, most = paper if isinstance(paper, tuple) else (paper, paper)
+    if math.isinf(most - least):
+        return least, most
+    fixed, share = TOLERANCES[kind]
+    return least - max(fixed, share * abs(least)), most + max(fixed, share * abs(most))
 
 
 def verdict(
-    paper: Stated,
-    low: float,
-    high: float,
-    *,
-    better: Better = None,
-    tolerance: float = 0.0,
-    comparable: bool = True,
+    band: tuple[float, float], low: float, high: float, better: Better = None, unlike: str = ""
 ) -> str:
-    """Judge a paper's figure, or range of figures, by our interval from `low` to `high`.
+    """Judge a claim by where our 95 % interval, `low` to `high`, lies against its `band`.
 
-    "reproduced" if the interval reaches the figure, give or take `tolerance`; "better" if all of
-    it lies on the `better` side; else "not reproduced". A one-sided statement such as "A beats B"
-    is the range ``(0, inf)`` for their difference, and needs the whole interval inside it.
+    Inside it is "reproduced", across its edge "inconclusive", and outside it "not reproduced".
+    Outside on the `better` side is "better": give that side only for a paper's own method on its
+    own test. With no interval (NaN), or with a way in which our data is `unlike` theirs, the claim
+    is "not comparable". A tie does not meet a one-sided band.
     """
     if better not in ("lower", "higher", None):
         raise InputError(f"better must be 'lower', 'higher' or None, not {better!r}.")
-    if not comparable:
+    if low > high:
+        raise InputError(f"{low} to {high} is not an interval.")
+    if unlike or math.isnan(low) or math.isnan(high):
         return "not comparable"
-    if not low <= high:
-        raise InputError(f"A verdict needs an interval, and {low} to {high} is not one.")
-    least, most = paper if isinstance(paper, tuple) else (paper, paper)
-    least, most = least - tolerance, most + tolerance
-    if math.isinf(least) or math.isinf(most):
-        return "reproduced" if least < low and high < most else "not reproduced"
-    if low <= most and high >= least:
-        return "reproduced"
-    return "better" if better == ("lower" if high < least else "higher") else "not reproduced"
+    least, most = band
+    if math.isinf(most - least):
+        least, most = math.nextafter(least, most), math.nextafter(most, least)
+    if high < least or low > most:
+        return "better" if better == ("lower" if high < least else "higher") else "not reproduced"
+    return "reproduced" if least <= low and high <= most else "inconclusive"
 
 
 class Claims:
@@ -59,40 +77,62 @@ class Claims:
         claim: str,
         source: str,
         paper: Stated,
-        ours: float,
-        low: float,
-        high: float,
+        ours: float = math.nan,
+        low: float = math.nan,
+        high: float = math.nan,
         *,
+        kind: str = "other",
         better: Better = None,
-        tolerance: float = 0.0,
-        comparable: bool = True,
-    ) -> None:
-        """Add a row, judged by `verdict`. `claim` is unique and ends with the unit."""
-        judged = verdict(
-            paper, low, high, better=better, tolerance=tolerance, comparable=comparable
+        unlike: str = "",
+    ) -> str:
+        """Add a row and return its `verdict`. `claim` is unique and ends with the unit.
+
+        `unlike` is a sentence that says why our data cannot stand in for theirs.
+        """
+        if not unlike and (math.isnan(low) or math.isnan(high)):
+            unlike = "This run has too few cases for an interval."
+        least, most, ours, low, high = (
+            float(f"{value:.5g}") for value in (*band(paper, kind), ours, low, high)
         )
-        figures = [float(f"{value:.5g}") for value in (ours, low, high)]
-        self._rows[f"{source}: {claim}"] = [claim, source, _words(paper), *figures, judged]
+        judged = verdict((least, most), low, high, better, unlike)
+        shown = [claim, source, _words(paper), ours, low, high, judged, self.size]
+        self._rows[f"{source}: {claim}"] = [*shown, least, most, better, unlike or None]
+        return judged
 
     def table(self) -> pd.DataFrame:
-        """The rows, as the results file holds them."""
-        return pd.DataFrame([[*row, self.size] for row in self._rows.values()], columns=COLUMNS)
+        """The columns of the results file, and then the grounds of each verdict."""
+        return pd.DataFrame(self._rows.values(), columns=COLUMNS + GROUNDS)
 
 
 def for_reading(table: pd.DataFrame) -> pd.DataFrame:
-    """A table of claims with rounded figures, and the interval in one column."""
-    pairs = zip(table["low"], table["high"], strict=True)
-    interval = [
-        "" if math.isnan(low) else f"{_short(low)} to {_short(high)}" for low, high in pairs
+    """A table of claims with rounded figures, and the band and the interval in a column each."""
+
+    def span(least: float, most: float) -> str:
+        return f"{_short(least)} to {_short(most)}" if math.isfinite(most - least) else ""
+
+    rates = table["claim"].str.endswith("(%)") & ~table["paper"].str.startswith("-")
+    least = table["least"].mask(rates & table["least"].between(-1, 0), 0)
+    shown = table.assign(
+        band=list(map(span, least, table["most"])),
+        ours=table["ours"].map(_short),
+        interval=list(map(span, table["low"], table["high"])),
+    )
+    return shown[["claim", "source", "paper", "band", "ours", "interval", "verdict"]]
+
+
+def reasons(table: pd.DataFrame) -> list[str]:
+    """Why those claims are not comparable that are not: a sentence for each reason."""
+    return [
+        f"Not comparable ({', '.join(rows['source'].unique())}): {why}"
+        for why, rows in table.groupby("unlike", sort=False)
     ]
-    shown = table.assign(ours=table["ours"].map(_short), interval=interval)
-    return shown[["claim", "source", "paper", "ours", "interval", "verdict"]]
 
 
 def _short(value: float) -> str:
     if math.isnan(value):
         return ""
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{round(value, 2) + 0:.3g}"
+    # Two decimals, so that an interval is not rounded onto the edge of its band.
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{round(value, 2) + 0:.4g}"
 
 
 def _words(paper: Stated) -> str:
