@@ -6,10 +6,12 @@ Imports are followed by reading the source, so that nothing (TensorFlow above al
 import ast
 import functools
 import hashlib
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parent
+_READS_BESIDE = re.compile(rb"Path\(__file__\)\.with_|importlib\.resources")
 
 # The code in memory is older than the file if that was edited since, and newer after a reload.
 # A digest covers both versions, so neither can be mistaken for the other.
@@ -23,7 +25,7 @@ def digest(names: Iterable[str]) -> str:
         now = path.read_bytes()
         for code in sorted({_code(now), _code(_AT_IMPORT.get(path, now))}):
             total.update(code.encode())
-        if b"__file__" in now or b"resources" in now:
+        if _READS_BESIDE.search(now):
             for data in _data_beside(path):
                 total.update(data.read_bytes())
     return total.hexdigest()

@@ -113,9 +113,9 @@ def for_reading(table: pd.DataFrame) -> pd.DataFrame:
     rates = table["claim"].str.endswith("(%)") & ~table["paper"].str.startswith("-")
     least = table["least"].mask(rates & table["least"].between(-1, 0), 0)
     shown = table.assign(
-        band=list(map(span, least, table["most"])),
+        band=list(map(span, least, table["most"], strict=True)),
         ours=table["ours"].map(_short),
-        interval=list(map(span, table["low"], table["high"])),
+        interval=list(map(span, table["low"], table["high"], strict=True)),
     )
     return shown[["claim", "source", "paper", "band", "ours", "interval", "verdict"]]
 

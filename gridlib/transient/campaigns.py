@@ -21,7 +21,7 @@ from gridlib.transient.engine.clock import Clock
 from gridlib.transient.engine.operating_point import OperatingPoint
 from gridlib.transient.instruments import MEASURED, Columns, Instruments
 from gridlib.transient.recipes import RECIPES
-from gridlib.transient.recipes.base import LATEST_START
+from gridlib.transient.recipes.base import LATEST_START, Recipe
 
 MOST_PROFILES = 10_000_000
 _VALUES_A_CHUNK = 1_200_000  # samples times machines
@@ -97,21 +97,15 @@ def campaign(
     clock = Clock.of(duration, grid.frequency if rate is None else rate, longest_step)
     if duration <= LATEST_START + 0.5:
         raise InputError(f"duration must be over 2 s, when faults have cleared, not {duration}.")
-    each = clock.samples * len(grid.machines)
     if path is None:
-        remedy = "Pass path= to keep the campaign on disk."
-        runs.check_memory(n * each * len(MEASURED), np.float32, remedy)
+        values = n * clock.samples * len(grid.machines) * len(MEASURED)
+        runs.check_memory(values, np.float32, "Pass path= to keep the campaign on disk.")
     if n > MOST_PROFILES:
         raise TooLargeError(f"A campaign holds at most {MOST_PROFILES:,} profiles, not {n:,}.")
     instruments = Instruments(grid, pmus=pmus)
     drawer = RECIPES[recipe](grid, int(seed), clock, sites)
-    size = max(1, _VALUES_A_CHUNK // each)
     if path is None:
-        plan = mixing.plan(drawer, n, share, aim, None)
-        work = partial(_record, plan.source, instruments)
-        columns = runs.gather(parallel.run(work, plan.chunks(size), "Recording"), n)
-        about = {"recipe": recipe, "seed": int(seed)} | plan.counts
-        return runs.as_runs(columns, grid, clock, instruments, **about)
+        return carry_out(mixing.plan(drawer, n, share, aim, None), recipe, instruments)
 
     from gridlib.transient.store import Store  # Zarr is slow to import
 
@@ -125,7 +119,7 @@ def campaign(
     asked |= {"step": None if step is None else float(step)}
     asked |= {} if pmus == "terminal" else {"pmus": pmus}
     asked |= {} if aim is None else {"aim": aim}
-    store = Store(path, grid, asked, size)
+    store = Store(path, grid, asked, _chunk_size(drawer))
     if store.sound:
         return store.open()
     with store.writing():
@@ -142,6 +136,19 @@ def campaign(
             about = {"recipe": store.recipe, "seed": int(seed)} | plan.counts
             store.finish(runs.as_runs(labels, grid, clock, instruments, **about))
     return store.open()
+
+
+def carry_out(plan: mixing.Plan, name: str, instruments: Instruments) -> xr.Dataset:
+    """The runs that a plan keeps, in memory. Other instruments can share the plan."""
+    recipe = plan.source.recipe
+    work, jobs = partial(_record, plan.source, instruments), plan.chunks(_chunk_size(recipe))
+    columns = runs.gather(parallel.run(work, jobs, "Recording"), len(plan.kept))
+    about = {"recipe": name, "seed": recipe.seed} | plan.counts
+    return runs.as_runs(columns, recipe.grid, recipe.clock, instruments, **about)
+
+
+def _chunk_size(recipe: Recipe) -> int:
+    return max(1, _VALUES_A_CHUNK // (recipe.clock.samples * len(recipe.grid.machines)))
 
 
 def _check_mix(recipe: str, share: object, aim: object) -> float | None:
