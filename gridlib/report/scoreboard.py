@@ -18,8 +18,6 @@ HEADINGS = {
     "delay": "Median delay (cycles)",
     "delay_90": "90th percentile of delay (cycles)",
 }
-# The miss rates of Gupta et al. count 600 unstable test cases, so they move in steps of this.
-ONE_MISS = 100 / 600
 
 
 def estimates(

@@ -11,7 +11,7 @@ SIZES = ("quick", "paper")
 COUNTS: dict[str, tuple[Any, Any]] = {
     # Chapters 01 to 06 share these campaigns
     "profiles": (800, 6046),
-    "wide_profiles": (400, 6046),
+    "wide_profiles": (400, 1000),  # of the "faults" recipe
     "duration": (8.0, 20.0),
     # Chapters 02 to 06
     "splits": (2, 10),
@@ -20,10 +20,12 @@ COUNTS: dict[str, tuple[Any, Any]] = {
     "gru_steps": (800, 6000),
     "noise_steps": (500, 6000),
     "window_splits": (1, 1),
-    "noise_splits": (1, 10),
-    "noise_stable": (40, 540),  # stable test profiles in chapters 05 and 06
-    "outage_sets": (2, 20),
-    "outage_profiles": (60, 600),
+    "noise_splits": (1, 2),  # GRUs for each level and kind of noise
+    "fresh_profiles": ((12, 40), (540, 2000)),  # unstable and stable, to test those GRUs
+    "mismatch_stable": (20, 1000),  # of them, where the noise differs from that of training
+    "matrix_stable": (20, 200),  # the same, where no claim rests on it
+    "outage_sets": (2, 8),
+    "outage_profiles": (60, 300),
     # Chapters 07 and 08 (None: every pair of lines)
     "cascade_grid": ("ieee118", "uiuc150"),
     "pairs": (2000, None),
