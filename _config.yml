@@ -20,6 +20,7 @@ sphinx:
   local_extensions:
     claims_table: book/_ext
     pages: book/_ext
+    plain_markdown: book/_ext
     rerun: book/_ext
     search_terms: book/_ext
     signatures: book/_ext

@@ -1,5 +1,7 @@
 """What a notebook's stored outputs say about the run that made them."""
 
+import ast
+import contextlib
 import io
 import json
 from pathlib import Path
@@ -16,6 +18,27 @@ class Page(NamedTuple):
     seed: int | None
     claims: pd.DataFrame | None
     cells: list[dict[str, Any]]
+
+    def defaults(self) -> dict[str, Any]:
+        """The constants that its `parameters` cell sets."""
+        cells = [cell for cell in self.cells if "parameters" in cell["metadata"].get("tags", [])]
+        found = {}
+        for line in (line for cell in cells for line in ast.parse("".join(cell["source"])).body):
+            match line:
+                case ast.Assign([ast.Name(name)], value):
+                    with contextlib.suppress(ValueError):
+                        found[name] = ast.literal_eval(value)
+        return found
+
+    def values(self) -> dict[str, Any]:
+        """What its run gave to `chapter.glue`."""
+        found = {}
+        for output in (output for cell in self.cells for output in cell.get("outputs", [])):
+            if mark := output.get("metadata", {}).get("scrapbook"):
+                text = "".join(output["data"][f"{mark['mime_prefix']}text/plain"])
+                special = text in ("nan", "inf", "-inf")
+                found[mark["name"]] = float(text) if special else ast.literal_eval(text)
+        return found
 
 
 def read(path: Path) -> Page:
