@@ -10,12 +10,13 @@ from sphinx.application import Sphinx
 from sphinx.util.docutils import SphinxDirective
 
 from gridlib.report import stored
-from gridlib.report.claims import VERDICTS, for_reading
+from gridlib.report.claims import VERDICTS, for_reading, reasons
 
 _PAPERS = {  # by the first chapter about each
     "01": "Gupta, Gurrala and Sastry (2017)",
     "07": "Pani, Bera and Samal (2025)",
 }
+_SUBJECTS = 3  # the most that a row names
 _VERDICT_CELL = re.compile(f"<td>({'|'.join(VERDICTS)})</td>")
 
 
@@ -49,30 +50,31 @@ class ClaimsTable(SphinxDirective):
     """
 
     def run(self) -> list[nodes.Node]:
-        parts = [f'<div class="row heading">{_cells("Claim", "Paper", "Ours", "Verdicts")}</div>']
+        parts = []
         for name, page in _chapters(self).items():
             if page.claims is None:
                 continue
             if name[:2] in _PAPERS:
                 parts.append(f'<p class="paper">{_PAPERS[name[:2]]}</p>')
             link = f'<a href="{name}.html">{int(name[:2])}. {escape(page.title)}</a>'
-            groups = "".join(_group(*group) for group in page.claims.groupby("source", sort=False))
-            parts.append(f'<div class="chapter">{link}<div>{groups}</div></div>')
+            groups = "".join(group(*rows) for rows in page.claims.groupby("source", sort=False))
+            parts.append(f'<div class="chapter">{link}{groups}</div>')
         return [nodes.raw("", f'<div class="all-claims">{"".join(parts)}</div>', format="html")]
 
 
-def _group(source: str, claims: pd.DataFrame) -> str:
-    shown = for_reading(claims).drop(columns="source")
-    counts, first = claims["verdict"].value_counts(), shown.iloc[0]
+def group(source: str, claims: pd.DataFrame) -> str:
+    """A row that says what the claims of one source are about, and counts their verdicts."""
+    subjects = list(dict.fromkeys(re.split(r"[,:] | \(", claim)[0] for claim in claims["claim"]))
+    about = "; ".join(subjects[:_SUBJECTS] + ["…"] * (len(subjects) > _SUBJECTS))
+    if len(claims) == 1:
+        about = claims["claim"].item()
+    counts = claims["verdict"].value_counts()
     badges = " ".join(_badge(verdict, counts[verdict]) for verdict in VERDICTS if verdict in counts)
-    claim = f"{escape(first['claim'])} <small>{escape(source)}</small>"
-    row = _cells(claim, escape(first["paper"]), escape(first["ours"]), badges)
+    row = f"<span><b>{escape(source)}:</b> {escape(about)}</span><span>{badges}</span>"
+    shown = for_reading(claims).drop(columns="source")
     table = shown.to_html(index=False, border=0, classes="claims")
-    return f'<details><summary class="row">{row}</summary>{table}</details>'
-
-
-def _cells(*contents: str) -> str:
-    return "".join(f"<span>{content}</span>" for content in contents)
+    why = "".join(f'<p class="reason">{escape(sentence)}</p>' for sentence in reasons(claims))
+    return f'<details><summary class="row">{row}</summary>{table}{why}</details>'
 
 
 def _badge(verdict: str, count: int | str = "") -> str:

@@ -1,4 +1,4 @@
-"""Tidier pages: folded parameters, narrow tables, linked citations and spaced per cent signs."""
+"""Tidier pages: folded code, narrow tables, linked citations and spaced per cent signs."""
 
 import json
 import re
@@ -24,6 +24,48 @@ def _fold_parameters(app: Sphinx, name: str, source: list[str]) -> None:
             tags.append("hide-input")
             cell["metadata"]["mystnb"] = {"code_prompt_show": "Parameters and their defaults"}
     source[0] = json.dumps(notebook, ensure_ascii=False)
+
+
+def _tags(cell: dict) -> set[str]:
+    return set(cell["metadata"].get("tags", []))
+
+
+def _is_folded(cell: dict) -> bool:
+    return bool(_tags(cell) & {"hide-input", "hide-cell"}) and "parameters" not in _tags(cell)
+
+
+def _is_paragraphs(cell: dict) -> bool:
+    return _is_markdown(cell) and not re.search("(?m)^#+ ", "".join(cell["source"]))
+
+
+def _is_markdown(cell: dict) -> bool:
+    return cell["cell_type"] == "markdown"
+
+
+def join_folds(cells: list[dict]) -> None:
+    """Move each folded cell that shows nothing into the next fold, or else into the last.
+
+    The code keeps its order, and passes a heading only if its own section has no fold for it.
+    """
+    for step, passes in ((1, _is_paragraphs), (-1, _is_paragraphs), (1, _is_markdown)):
+        for cell in cells[::step]:
+            shown = [o for o in cell.get("outputs", []) if "scrapbook" not in o.get("metadata", {})]
+            if shown or not _is_folded(cell):
+                continue
+            at = next(i for i, other in enumerate(cells) if other is cell)
+            beyond = cells[at::step][1:]
+            host = next((other for other in beyond if not passes(other)), None)
+            if host and _is_folded(host):
+                host["source"] = "\n\n".join("".join(c["source"]) for c in [cell, host][::step])
+                host["outputs"] += cell["outputs"]
+                del cells[at]
+
+
+def _join_folds(app: Sphinx, name: str, source: list[str]) -> None:
+    if str(app.env.doc2path(name)).endswith(".ipynb"):
+        notebook = json.loads(source[0])
+        join_folds(notebook["cells"])
+        source[0] = json.dumps(notebook, ensure_ascii=False)
 
 
 def _stack_intervals(app: Sphinx, name: str, source: list[str]) -> None:
@@ -65,6 +107,7 @@ def _link_whole_citations(app: Sphinx, tree: nodes.document, name: str) -> None:
 
 def setup(app: Sphinx) -> dict[str, bool]:
     app.connect("source-read", _fold_parameters)
+    app.connect("source-read", _join_folds)
     app.connect("source-read", _stack_intervals)
     app.connect("source-read", _keep_figures_whole)
     app.connect("doctree-resolved", _link_whole_citations)
