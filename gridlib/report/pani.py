@@ -1,8 +1,10 @@
-"""Figures stated by Pani, Bera and Samal (2025), and facts of the data of Fang, Liu and Tse."""
+"""Figures stated by Pani, Bera and Samal (2025), facts of their data, and our interval for them."""
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+from scipy import stats
 
 from gridlib.report import downloads
 
@@ -23,6 +25,7 @@ TABLE_I = pd.DataFrame(
     _MODELS,
 )
 TUNED_ACCURACY = 0.9060
+EARLIER_ACCURACY = 0.8993  # the network of Fang, Liu and Tse, as the paper quotes it
 TABLE_III = pd.DataFrame(
     {
         "N-2 modified": [0.6686, 0.6816, 0.5458, 0.5992, 0.6976, 0.6474],
@@ -53,3 +56,17 @@ def published_folder() -> Path:
         if name.startswith("fang2022/"):
             downloads.fetch(name)
     return downloads.fetch("fang2022/adj.csv").parent
+
+
+def mean_interval(scores: np.ndarray) -> np.ndarray:
+    """The mean of `scores` (fit, outage) and its 95 % interval, over both outages and fits.
+
+    The two variances add, with Satterthwaite's degrees of freedom. The noise of a single score is
+    in both, so the interval errs on the wide side. With one fit it covers the outages alone.
+    """
+    samples = [means for means in (scores.mean(axis=0), scores.mean(axis=1)) if len(means) > 1]
+    variances = np.array([means.var(ddof=1) / len(means) for means in samples])
+    if not (total := variances.sum()):
+        return np.array([scores.mean(), np.nan, np.nan])
+    freedom = total**2 / np.sum(variances**2 / [len(means) - 1 for means in samples])
+    return scores.mean() + stats.t.ppf(0.975, freedom) * np.sqrt(total) * np.array([0, -1, 1])
