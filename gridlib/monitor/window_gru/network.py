@@ -25,7 +25,7 @@ def classify(weights: list[np.ndarray], windows: np.ndarray) -> np.ndarray:
     logits = np.empty((len(end), len(STATES)), np.float32)
     for start in range(0, len(end), BATCH):
         batch = slice(start, start + BATCH)
-        first = second = np.zeros((len(end[batch]), UNITS), np.float32)
+        first = second = None
         for frame in windows[scenario[batch], end[batch]].swapaxes(0, 1):
             first = gru.step(frame @ kernel1, first, recurrent1, bias1)
             second = gru.step(first @ kernel2, second, recurrent2, bias2)
