@@ -9,8 +9,15 @@ import pandas as pd
 import xarray as xr
 
 # Why a channel is set aside
-CAUSES = ("", "silent or out of range", "frozen", "magnitude not in per unit", "angle in radians")
-SILENT, FROZEN, NOT_PER_UNIT, IN_RADIANS = range(1, len(CAUSES))
+CAUSES = (
+    "",
+    "taken for tripped",
+    "silent or out of range",
+    "frozen",
+    "magnitude not in per unit",
+    "angle in radians",
+)
+TRIPPED, SILENT, FROZEN, NOT_PER_UNIT, IN_RADIANS = range(1, len(CAUSES))
 
 
 class Reading(NamedTuple):

@@ -52,7 +52,8 @@ class Monitor:
     def predict(self, runs: xr.Dataset) -> pd.DataFrame:
         """By scenario: `alarm`, its time `t_alarm` (else NaN) and the `critical` machine (else "").
 
-        `set_aside` names each channel that was plainly bad at some time, and why.
+        `set_aside` names each machine that was left out at some time, and why: its channel was
+        plainly bad, or it was taken for tripped.
         Runs at another rate are resampled from past samples only. NaN is a missing measurement.
         """
         names = np.array([*self.machines, ""])

@@ -66,7 +66,7 @@ class Stream:
 
     @property
     def set_aside(self) -> dict[str, str]:
-        """The machines whose channels are plainly bad now, each with the cause."""
+        """The machines that are left out now, each with the cause: a bad channel, or a trip."""
         return {self.machines[i]: CAUSES[self._causes[i]] for i in np.flatnonzero(self._causes)}
 
     def acknowledge(self) -> None:

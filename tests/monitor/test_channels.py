@@ -59,11 +59,19 @@ def test_a_bad_channel_is_named_and_raises_no_alarm(oms, runs, spoil, cause):
     assert stream.set_aside == {"33:1": cause}
 
 
-def test_sound_channels_are_never_named(oms, clean, runs):
+def test_a_sound_channel_is_named_only_if_its_machine_trips(oms, clean, runs):
     relative = runs.assign(va=wrap(runs.va - runs.va.isel(machine=0, drop=True)))
     rounded = clean.assign(vm=clean.vm.round(4), va=clean.va.round(2))
     for each in (clean, runs, relative, rounded):
-        assert list(oms.predict(each).set_aside) == [""] * 3
+        assert list(oms.predict(each).set_aside) == ["", "32:1 (taken for tripped)", ""]
+
+
+def test_a_channel_that_comes_to_rest_first_in_a_rounded_export_is_not_frozen(oms, clean):
+    time = np.arange(600) / oms.rate
+    rest = clean.isel(scenario=[0], time=np.zeros(len(time), int)).assign_coords(time=time)
+    decay = np.where(np.arange(rest.sizes["machine"]) == 3, 2.0, 0.2)
+    swing = 0.03 * np.exp(-decay * time[:, None]) * np.sin(5 * time[:, None])
+    assert oms.predict(rest.assign(va=(rest.va + swing).round(4))).set_aside.item() == ""
 
 
 def test_a_channel_that_thaws_counts_again(oms, runs):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.integrate import odeint
 
 from gridlib import Grid, load_grid, monitor, transient
 from gridlib.errors import InputError
@@ -56,6 +57,7 @@ def test_a_tripped_machine_raises_no_alarm_and_hides_no_later_instability(oms):
     assert list(alarms.alarm) == list(runs.unstable.values) == [False] * len(trips) + [True]
     assert 4.0 < alarms.t_alarm.iloc[-1] < runs.t_unstable[-1]
     assert alarms.critical.iloc[-1] == "10:1"
+    assert alarms.set_aside.iloc[0] == "10:1 (taken for tripped)"
 
 
 @pytest.mark.parametrize(("racing", "dips"), [(1, True), (3, False)])
@@ -66,6 +68,24 @@ def test_machines_that_race_away_with_a_dip_or_together_are_no_trip(oms, runs, r
     if dips:  # the voltage midway between two sources that drift apart
         quiet.vm[0, :, :racing] *= abs(np.cos(np.radians(ahead / 2)))
     assert oms.predict(quiet).t_alarm.item() < 1 + (360 / 400) ** 0.5
+
+
+@pytest.mark.parametrize("share", [0.05, 0.07])
+def test_a_machine_that_creeps_out_of_step_on_a_weak_tie_is_no_trip(oms, runs, share):
+    time = np.arange(600) / 50
+    quiet = runs.isel(scenario=[0], time=np.zeros(len(time), int)).assign_coords(time=time)
+
+    def swing(state, t):  # its load rises until the tie cannot carry it
+        return state[1], 8 * (np.sin(0.5) + 0.1 * max(t - 1, 0) - np.sin(state[0])) - state[1]
+
+    rotor = odeint(swing, [0.5, 0], time)[:, 0]
+    terminal = (1 - share) * np.exp(1j * rotor) + share
+    terminal /= terminal[0]
+    quiet.vm[0, :, 0] *= abs(terminal)
+    quiet.va[0, :, 0] = wrap(quiet.va.values[0, :, 0] + np.angle(terminal, deg=True))
+    (said,) = oms.predict(monitor.add_noise(quiet, 0.01)).itertuples()
+    assert time[rotor > 1][0] < said.t_alarm < time[rotor > 2 * np.pi][0]
+    assert said.critical == "10:1"
 
 
 def test_another_grid_is_refused_with_the_missing_names(oms):

@@ -102,21 +102,24 @@ def _cause(c: Any, rate: float) -> int:
 def _spot_frozen(vm: np.ndarray, va: np.ndarray, each: np.ndarray, was_still: bool) -> bool:
     """Take one frame, and say whether all of it is still, as only a simulation's can be.
 
-    A repeated value is stale if its channel was restless until now, or if most others move. An
-    infinite bus never moves either, but then the others were once still too.
+    A repeated value is stale if its channel was restless until now, or if most others are. A
+    last digit that ticks over is not restless. An infinite bus never moves either, but then the
+    others were once still too.
     """
-    known, moving = 0, 0
+    known, moving, restless = 0, 0, 0
     for i in range(len(vm)):
         c = each[i]
         if c.frames and measured(vm[i], va[i]):
             known += 1
-            moving += vm[i] != c.vm or va[i] != c.va
+            moves = vm[i] != c.vm or va[i] != c.va
+            moving += moves
+            restless += moves and c.changes >= RESTLESS
     for i in range(len(vm)):
         c = each[i]
         if not measured(vm[i], va[i]):
             continue
         if c.frames and vm[i] == c.vm and va[i] == c.va:
-            left_behind = 2 * moving >= known and (c.has_changed or not was_still)
+            left_behind = 2 * restless >= known and (c.has_changed or not was_still)
             c.frozen, c.changes = c.frozen or c.changes >= RESTLESS or left_behind, 0
         elif c.frames:
             step = va[i] - c.va

@@ -9,7 +9,7 @@ import xarray as xr
 
 from gridlib.errors import InputError
 from gridlib.monitor import gru, storage
-from gridlib.monitor.design import Design, Reading, Tracker
+from gridlib.monitor.design import TRIPPED, Design, Reading, Tracker
 from gridlib.monitor.frames import blocks, sample_rate
 from gridlib.monitor.labels import ALERT, STATES
 from gridlib.monitor.noise import add_noise
@@ -132,9 +132,9 @@ class BestDesign(Design):
                 piece = slice(start, start + length)
                 for members, channels, swings, recurrence in watchers:
                     sizes, angles = (x[:, piece].take(members, 2) for x in (vm, va))
-                    if self.guards:
-                        sizes, causes[:, piece, members] = channels.advance(sizes, angles)
+                    sizes, bad = channels.advance(sizes, angles) if self.guards else (sizes, 0)
                     inputs, slots = swings.advance(sizes, angles)
+                    causes[:, piece, members] = np.maximum(bad, swings.tripped * np.int8(TRIPPED))
                     slots = np.where(slots < 0, -1, members[slots])
                     said, logits = recurrence.advance(inputs, slots)
                     # A pole slip needs no forecast, and training may have shown too few.

@@ -37,6 +37,7 @@ class Swings:
         self._each = np.zeros((scenarios, machines), MACHINE)
         self._group = np.zeros(scenarios, GROUP)
         self._rate, self._guards = float(rate), guards
+        self.tripped = np.zeros((scenarios, 0, machines), bool)  # in the frames last taken
 
     def advance(self, vm: np.ndarray, va: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Take (scenario, time, machine) phasors, NaN where missing.
@@ -48,7 +49,8 @@ class Swings:
         inputs = np.zeros((frames, scenarios, INPUTS), np.float32)
         slots = np.empty((frames, scenarios, NAMED), np.int32)
         vm, va = (np.require(x, np.float32, ["C", "W"]) for x in (vm, va))
-        _advance(vm, va, self._rate, self._guards, self._each, self._group, inputs, slots)
+        self.tripped = tripped = np.empty(vm.shape, bool)
+        _advance(vm, va, self._rate, self._guards, self._each, self._group, inputs, slots, tripped)
         return inputs, slots
 
 
@@ -67,6 +69,7 @@ def _advance(
     group: np.ndarray,
     inputs: np.ndarray,
     slots: np.ndarray,
+    tripped: np.ndarray,
 ) -> None:
     ranks = np.empty(LEADERS)
     for s in range(vm.shape[0]):
@@ -74,6 +77,8 @@ def _advance(
             follow(vm[s, t], va[s, t], rate, guards, each[s], group[s])
             spot_trips(rate, guards, each[s], group[s])
             _describe(rate, each[s], group[s], ranks, inputs[t, s], slots[t, s])
+            for i in range(vm.shape[2]):
+                tripped[s, t, i] = each[s, i].off > 0
 
 
 @njit(inline="always")

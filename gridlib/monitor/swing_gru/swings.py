@@ -31,6 +31,9 @@ HEALTHY = 0.85  # per unit; a record that begins lower begins in a fault
 MOVED = 0.04  # per unit; more than noise
 GLITCH = 20.0  # degrees; a machine at rest cannot jump this far with its voltage unmoved
 WEAK = 0.02  # per unit; a phasor this small has no angle to speak of
+CREPT = 40.0  # degrees; a free rotor races before it has swung this far
+TUGGED = 0.015  # per unit; the smoothed voltage of a lone machine changes less, noise and all
+JOLT = 4.0  # degrees; a breaker that opens throws the angle farther off its course than this
 FAULTED = 0.2  # per unit; a dip this deep is a fault, or a machine that pulls against the grid
 RACING = 0.25  # hertz of slip; far more than noise
 
@@ -59,6 +62,10 @@ MACHINE = _record(
     "crest",  # the fading least since the voltage last jumped up
     "passage",  # the greatest while the machine was past half way
     "trend",  # its slip, smoothed for longer
+    "jolted",  # frames for which the last jolt still counts
+    "crept",  # whether it swung far before it raced, with no jolt since
+    "crept_at",  # its lasting dip then
+    "tied",  # whether its voltage has also moved since then
     "loose",  # whether it may have tripped
     "off",  # it has tripped, and must keep pace for so many more frames
 )
@@ -181,6 +188,8 @@ def follow(
                 m.anchor = va[i]
                 m.swing += m.step - turn
                 m.slip = (m.step - turn) * hertz / m.age
+                if abs(m.slip - m.smoothed) * m.age > JOLT * hertz:
+                    m.jolted, m.crept = 2 * LASTING * rate, 0
             m.seen += 1
             pull = _pull(m.seen, rate)
             m.swing -= pull * m.swing
@@ -200,7 +209,8 @@ def spot_trips(rate: float, guards: bool, each: np.ndarray, group: Memory) -> No
 
     It races ahead alone, with no fault before and no dip on the way. A machine that is still
     connected must either swing back or drag its voltage down, and then it counts again. After a
-    fault, only a lone half turn with no such drag tells.
+    fault, only a lone half turn with no such drag tells. On a weak tie a connected machine drags
+    little, but it creeps away before it races, and its voltage then moves with its angle.
     """
     group.shaken = max(group.shaken - 1, 0)
     leader, fastest, second, ahead = 0, 0.0, 0.0, 0
@@ -218,9 +228,13 @@ def spot_trips(rate: float, guards: bool, each: np.ndarray, group: Memory) -> No
     alone = not group.shaken and fastest > 2 * second
     for i in range(len(each)):
         m = each[i]
-        runs_free = m.loose or (guards and ahead == 1 and m.passage < DRAGGED)
+        m.jolted = max(m.jolted - 1, 0)
+        if guards and m.smoothed < RACING:
+            m.crept, m.crept_at = m.swing > CREPT and not m.jolted, m.lasting
+        m.tied = m.crept and (m.tied or abs(m.quick - m.crept_at) > TUGGED)
+        runs_free = m.loose or (guards and ahead == 1 and m.passage < DRAGGED and not m.tied)
         if m.off or (runs_free and m.swing > POLE_SLIP):
             m.off = REJOIN * rate if abs(m.smoothed) > RACING else max(m.off - 1, 0)
             m.loose, m.swing, m.dose, m.rest_vm = 0, 0, 0, m.vm
         else:
-            m.loose = alone and i == leader and (fastest > RACING or m.loose > 0)
+            m.loose = alone and i == leader and not m.tied and (fastest > RACING or m.loose > 0)
