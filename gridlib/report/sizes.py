@@ -40,8 +40,8 @@ COUNTS: dict[str, tuple[Any, Any]] = {
     "tuned_tree_share": (0.2, 1.0),
     "embedded_outages": (400, 2000),
     # Chapter 09
-    "folds": (2, 5),
-    "fold_profiles": (400, 1300),
+    "folds": (2, 3),
+    "fold_profiles": (400, 2000),
     "fold_duration": (5.0, 10.0),
     "our_steps": (150, None),  # None: the design's default
     "rival_steps": (500, None),
@@ -53,7 +53,7 @@ COUNTS: dict[str, tuple[Any, Any]] = {
         ("two-area", "ieee39", "hawaii40", "npcc", "uiuc150", "wecc179", "activsg200", "wecc240"),
     ),
     "unseen_profiles": (90, 900),
-    "flawed_profiles": (200, 3000),
+    "flawed_profiles": (200, 2000),
     "edge_profiles": (64, 1000),
     # Chapter 10
     "own_profiles": (500, 4000),
