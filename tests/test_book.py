@@ -1,5 +1,6 @@
 """The stored book is what a clean run of its code produced, and the README's example works."""
 
+import ast
 import importlib
 import re
 import shlex
@@ -10,12 +11,14 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
-from gridlib import Grid, cascade, monitor, transient
-from gridlib.report import stored
-from gridlib.report.claims import COLUMNS, VERDICTS
+from gridlib import Grid, cascade, load_grid, monitor, transient
+from gridlib.grid import example_files
+from gridlib.report import prose, stored
+from gridlib.report.claims import COLUMNS, GROUNDS, VERDICTS, verdict
 
 ROOT = Path(__file__).parents[1]
 BOOK = ROOT / "book"
+README = (ROOT / "README.md").read_text("utf-8")
 CHAPTERS = sorted(BOOK.glob("[0-9]*.ipynb"))
 NOTEBOOKS = CHAPTERS + sorted(BOOK.glob("appendix/*.ipynb"))
 
@@ -25,6 +28,8 @@ NOISE = {
     "a progress bar": r"\d+%\||it/s\]|ms/step|vnd\.jupyter\.widget",
     "a remote file": r"""(?:src=["']|url\(["']?)(?:https?:)?//""",
 }
+# A role, a directive or a label.
+MYST = r"(?m)\{[a-z][\w:-]*\}`|^\s*(?:`{3,}|:{3,})\{.*|^\([\w-]+\)=$"
 
 
 @pytest.fixture(params=NOTEBOOKS, ids=lambda path: path.stem)
@@ -88,17 +93,46 @@ def test_it_holds_no_error_or_noise(page):
     assert not {kind: hit[0] for kind, sign in NOISE.items() if (hit := re.search(sign, text))}
 
 
+def markdown(page):
+    typed = [cell["source"] for cell in page.cells if cell["cell_type"] == "markdown"]
+    said = [output.get("data", {}).get("text/markdown", "") for output in outputs(page)]
+    return list(map("".join, typed + said))
+
+
+def says(cell):
+    """The arguments of each call to `chapter.say`."""
+    nodes = ast.walk(ast.parse("".join(cell["source"])))
+    calls = [node for node in nodes if isinstance(node, ast.Call)]
+    return [call.args for call in calls if ast.unparse(call.func) == "chapter.say"]
+
+
+def test_jupyter_can_show_all_its_markdown(page):
+    shown = markdown(page) + [text for output in outputs(page) for text in texts(output)]
+    assert not re.findall(MYST, "\n".join(shown))
+    assert not prose.names(*markdown(page)), "only chapter.say fills in a value"
+
+
 def test_its_prose_quotes_real_numbers(page):
-    glued = {
-        output["metadata"]["scrapbook"]["name"]: "".join(text)
-        for output in outputs(page)
-        for kind, text in output.get("data", {}).items()
-        if "scrapbook" in output["metadata"] and kind.endswith("text/plain")
-    }
-    prose = "".join("".join(c["source"]) for c in page.cells if c["cell_type"] == "markdown")
-    for name, spec in re.findall(r"\{glue:text\}`([^`:]+):?([^`]*)`", prose):
-        assert glued[name] not in ("nan", "inf", "None"), name
-        assert spec or not re.fullmatch(r"-?\d+\.\d{4,}", glued[name]), f"{name} needs a format"
+    assert not [o for o in outputs(page) if "missing" in o.get("metadata", {}).get("gridlib", {})]
+    said = "\n".join("".join(o.get("data", {}).get("text/markdown", "")) for o in outputs(page))
+    said = re.sub(prose.VERBATIM + r"|\]\(\S+\)", "", said)
+    assert not re.findall(r"\b(?:nan|inf)\b|(?<=[a-z,] )None\b", said)
+    assert not re.findall(r"\d\.\d{7,}", said), "a value needs a format"
+
+
+def test_a_prose_cell_is_folded_and_shows_its_text_with_the_values_of_the_run(page):
+    values = page.values()
+    for cell in code(page):
+        if "prose" in cell["metadata"].get("tags", []):
+            assert cell["metadata"]["jupyter"]["source_hidden"]
+            lines = [tuple(map(ast.literal_eval, arguments)) for arguments in says(cell)]
+            said = ["".join(output["data"]["text/markdown"]) for output in cell["outputs"]]
+            assert said == [prose.render(each, values) for each in lines]
+
+
+def test_no_f_string_passes_a_readers_text_for_markup(page):
+    lines = [line for cell in code(page) for arguments in says(cell) for line in arguments]
+    assert not [ast.unparse(line) for line in lines if isinstance(line, ast.JoinedStr)]
 
 
 @pytest.mark.parametrize("path", CHAPTERS, ids=lambda path: path.stem)
@@ -106,10 +140,20 @@ def test_its_claims_are_those_of_its_results_file(path):
     page, file = stored.read(path), BOOK / "results" / f"{path.stem}.csv"
     assert file.exists() == (page.claims is not None)
     if file.exists():
-        pd.testing.assert_frame_equal(stored.read_claims(file), page.claims)
-        assert list(page.claims) == COLUMNS
+        pd.testing.assert_frame_equal(stored.read_claims(file), page.claims[COLUMNS])
+        assert list(page.claims) == COLUMNS + GROUNDS
         assert set(page.claims["verdict"]) <= set(VERDICTS)
         assert set(page.claims["size"]) == {"paper"}
+
+
+def test_no_claim_is_judged_outside_the_rule():
+    claims = pd.concat(stored.read(path).claims for path in CHAPTERS)
+    claims = claims.astype({"better": object, "unlike": object})
+    assert len(claims) > 100
+    for row in claims.itertuples():
+        better, unlike = (None if pd.isna(x) else x for x in (row.better, row.unlike))
+        assert row.verdict == verdict((row.least, row.most), row.low, row.high, better, unlike), row
+        assert bool(unlike) == (row.verdict == "not comparable"), row
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
@@ -163,9 +207,9 @@ def test_a_download_has_the_commands_of_its_page_and_the_peers(tmp_path, extensi
 
 def test_each_verdict_has_a_badge_of_its_own_colour(extension):
     styles, colours = (BOOK / "_static/book.css").read_text("utf-8"), set()
-    for verdict in VERDICTS:
-        cell = extension("claims_table").with_badges(f"<td>{verdict}</td>")
-        kind = re.fullmatch(f'<td><span class="verdict (.+)">{verdict}</span></td>', cell)[1]
+    for word in VERDICTS:
+        cell = extension("claims_table").with_badges(f"<td>{word}</td>")
+        kind = re.fullmatch(f'<td><span class="verdict (.+)">{word}</span></td>', cell)[1]
         colours.add(re.search(rf"\.verdict\.{kind} {{ background: (#\w+)", styles)[1])
     assert len(colours) == len(VERDICTS)
 
@@ -193,16 +237,29 @@ def test_every_results_file_has_a_chapter():
 def test_the_readme_table_is_that_of_chapter_9():
     page = stored.read(BOOK / "09-unseen-conditions.ipynb")
     shown = " ".join(text for output in outputs(page) for text in texts(output))
-    figures = re.findall(r"[\d.]+ \([\d.]+ to [\d.]+\)", (ROOT / "README.md").read_text("utf-8"))
+    figures = re.findall(r"[\d.]+ \([\d.]+ to [\d.]+\)", README)
     assert figures
     assert not [figure for figure in figures if figure not in shown.replace("\xa0", " ")]
 
 
-def test_the_readme_example_runs(tmp_path, monkeypatch):
-    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)
-    monkeypatch.chdir(tmp_path)
+def readme_example(number):
     names = {}
-    exec(example, names)
+    exec(re.findall(r"```python\n(.*?)```", README, re.S)[number], names)
+    return names
+
+
+def test_the_readme_screens_and_watches_a_readers_files(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    raw, dyr = (path.copy(tmp_path / f"case{path.suffix}") for path in example_files())
+    run = transient.simulate(load_grid(raw, dyr), transient.BusFault(6, duration=0.7), 3.0)
+    run.isel(scenario=0, drop=True)[["vm", "va"]].to_dataframe().to_csv("pmus.csv")
+    names = readme_example(0)
+    assert names["watcher"].predict(names["recording"]).t_alarm.item() < run.t_unstable.item()
+    assert "fault on line" in capsys.readouterr().out
+
+
+def test_the_readme_example_with_no_files_runs():
+    names = readme_example(1)
     runs, alarms = names["runs"], names["alarms"]
     assert list(runs.unstable.values) == list(alarms.alarm) == [False, True]
     assert alarms.t_alarm[1] < runs.t_unstable[1]

@@ -66,6 +66,7 @@ COUNTS: dict[str, tuple[Any, Any]] = {
     "public_recordings": (False, True),  # they are downloaded
     # The speed appendix
     "timed_faults": (40, 200),
+    "timed_profiles": (800, 2000),
 }
 
 
