@@ -73,6 +73,7 @@ SAME = {
     "long by machine": csv(
         LONG.rename(columns={"bus": "Machine"}).assign(Machine=["1:1", "7:1"] * 6)
     ),
+    "long by machine and bus": csv(LONG.assign(machine=["1:1", "7:1"] * 6)),
     "long with ids": csv(LONG.assign(id=1).iloc[:, ::-1]),
     "long, buses as floats": csv(LONG.astype(float)),
     "long by quantity": csv(MELTED),

@@ -65,6 +65,8 @@ def channel(name: str) -> Channel | None:
     """
     rest, units = _split(name)
     places = [":".join(filter(None, match)) for match in _PLACE.findall(rest)]
+    # A machine may come with its own bus: "10:1" and "10".
+    places = [each for each in places if not any(name.startswith(f"{each}:") for name in places)]
     words = set(re.findall(r"[^\W_]+|°", _PLACE.sub(" ", rest)))
     units |= words & _UNIT_WORDS
     words -= _UNIT_WORDS | _FILLER
