@@ -3,6 +3,7 @@
 import math
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 
 from gridlib.errors import InputError
@@ -110,10 +111,11 @@ def for_reading(table: pd.DataFrame) -> pd.DataFrame:
     def span(least: float, most: float) -> str:
         return f"{_short(least)} to {_short(most)}" if math.isfinite(most - least) else ""
 
-    rates = table["claim"].str.endswith("(%)") & ~table["paper"].str.startswith("-")
-    least = table["least"].mask(rates & table["least"].between(-1, 0), 0)
+    rates = table["claim"].str.endswith("%)") & (table["most"] > 0)
+    least, most = (table[end].mask(rates, table[end].clip(0, 100)) for end in ("least", "most"))
+    sided = np.isinf(table["most"] - table["least"])
     shown = table.assign(
-        band=list(map(span, least, table["most"], strict=True)),
+        band=list(map(span, least.mask(sided), most, strict=True)),
         ours=table["ours"].map(_short),
         interval=list(map(span, table["low"], table["high"], strict=True)),
     )
@@ -137,7 +139,7 @@ def _short(value: float) -> str:
 
 def _words(paper: Stated) -> str:
     if not isinstance(paper, tuple):
-        return f"{paper:.5g}"
+        return "not read" if math.isnan(paper) else f"{paper:.5g}"
     least, most = paper
     if math.isinf(most):
         return f"above {least:.5g}"

@@ -84,7 +84,9 @@ def test_the_table_shows_each_band_and_why_a_claim_is_not_comparable():
         claims.add("Missed (%)", "Table 4", 0.16, 0, 0, 1.18, kind="error rate") == "inconclusive"
     )
     claims.add("Time (s)", "Table I", 30, 2, unlike="Their computer is not ours.")
-    assert list(for_reading(claims.table()).band) == ["0 to 1.16", "27 to 33"]
+    claims.add("Accuracy (%)", "Table I", 100, 100, 99.9, 100, kind="accuracy")
+    claims.add("Missed (%)", "Text", (-math.inf, 5), 1, 0, 2)
+    assert list(for_reading(claims.table()).band) == ["0 to 1.16", "27 to 33", "98 to 100", ""]
     assert reasons(claims.table()) == ["Not comparable (Table I): Their computer is not ours."]
 
 
