@@ -20,7 +20,7 @@ COUNTS: dict[str, tuple[Any, Any]] = {
     "gru_steps": (800, 6000),
     "noise_steps": (500, 6000),
     "window_splits": (1, 1),
-    "noise_splits": (1, 2),  # GRUs for each level and kind of noise
+    "noise_splits": (1, 2),  # GRUs for each level of type I noise
     "fresh_profiles": ((12, 40), (540, 2000)),  # unstable and stable, to test those GRUs
     "mismatch_stable": (20, 1000),  # of them, where the noise differs from that of training
     "matrix_stable": (20, 200),  # the same, where no claim rests on it
