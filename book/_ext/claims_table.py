@@ -64,7 +64,7 @@ class ClaimsTable(SphinxDirective):
 
 def group(source: str, claims: pd.DataFrame) -> str:
     """A row that says what the claims of one source are about, and counts their verdicts."""
-    subjects = list(dict.fromkeys(re.split(r"[,:] | \(", claim)[0] for claim in claims["claim"]))
+    subjects = list(dict.fromkeys(re.split(r", | \(", claim)[0] for claim in claims["claim"]))
     about = "; ".join(subjects[:_SUBJECTS] + ["…"] * (len(subjects) > _SUBJECTS))
     if len(claims) == 1:
         about = claims["claim"].item()

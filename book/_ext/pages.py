@@ -7,7 +7,7 @@ from docutils import nodes
 from sphinx.application import Sphinx
 
 _VERBATIM = nodes.FixedTextElement | nodes.literal | nodes.raw | nodes.math
-_INTERVAL = re.compile(r" \(([-\d.]+\sto\s[-\d.]+)\)</td>")
+_INTERVAL = re.compile(r" \(([-+\d.]+\sto\s[-+\d.]+)\)</td>")
 _FIGURE = re.compile(r"<td>(?=-?\d[^\s<]*<)")
 
 

@@ -33,7 +33,8 @@ def switching_samples(runs: xr.Dataset) -> tuple[np.ndarray, np.ndarray]:
 def label_windows(runs: xr.Dataset, window: int = 5) -> xr.DataArray:
     """Return the state of the window that ends at each sample, as an index into `STATES`.
 
-    A window from sample s to sample e takes the first of these that fits:
+    F and C are the first samples after the fault and after its clearing. A window from sample s to
+    sample e takes the first of these that fits:
 
     ============ ==================================================
     e < F        0, no disturbance
