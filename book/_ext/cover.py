@@ -28,7 +28,7 @@ def draw_swings(grid: Grid, ax: Axes) -> None:
 
 
 def draw_cascade(grid: Grid, ax: Axes) -> None:
-    ranking = cascade.screen(grid, k=2, n=100, draws=8)
+    ranking = cascade.screen(grid, k=2, n=3000, draws=8)
     plot.cascade(grid, cascade.trip_log(grid, ranking.iloc[0]), ax=ax)
     ax.set_title("How soon will an outage cascade?")
 
