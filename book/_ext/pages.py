@@ -1,9 +1,9 @@
 """Tidier pages: folded code, narrow tables, linked citations and spaced per cent signs."""
 
-import json
 import re
 
 from docutils import nodes
+from notebook_cells import on_cells
 from sphinx.application import Sphinx
 
 _VERBATIM = nodes.FixedTextElement | nodes.literal | nodes.raw | nodes.math
@@ -11,19 +11,15 @@ _INTERVAL = re.compile(r" \(([-+\d.]+\sto\s[-+\d.]+)\)</td>")
 _FIGURE = re.compile(r"<td>(?=-?\d[^\s<]*<)")
 
 
-def _fold_parameters(app: Sphinx, name: str, source: list[str]) -> None:
+def _fold_parameters(cells: list[dict], name: str) -> None:
     """The banner says which size ran; defaults that say otherwise would only confuse."""
-    if not str(app.env.doc2path(name)).endswith(".ipynb"):
-        return
-    notebook = json.loads(source[0])
-    for cell in notebook["cells"]:
+    for cell in cells:
         tags = cell["metadata"].get("tags", [])
         if "injected-parameters" in tags:
             tags.append("remove-cell")
         elif "parameters" in tags:
             tags.append("hide-input")
             cell["metadata"]["mystnb"] = {"code_prompt_show": "Parameters and their defaults"}
-    source[0] = json.dumps(notebook, ensure_ascii=False)
 
 
 def _tags(cell: dict) -> set[str]:
@@ -59,13 +55,6 @@ def join_folds(cells: list[dict]) -> None:
                 host["source"] = "\n\n".join("".join(c["source"]) for c in [cell, host][::step])
                 host["outputs"] += cell["outputs"]
                 del cells[at]
-
-
-def _join_folds(app: Sphinx, name: str, source: list[str]) -> None:
-    if str(app.env.doc2path(name)).endswith(".ipynb"):
-        notebook = json.loads(source[0])
-        join_folds(notebook["cells"])
-        source[0] = json.dumps(notebook, ensure_ascii=False)
 
 
 def _stack_intervals(app: Sphinx, name: str, source: list[str]) -> None:
@@ -106,8 +95,8 @@ def _link_whole_citations(app: Sphinx, tree: nodes.document, name: str) -> None:
 
 
 def setup(app: Sphinx) -> dict[str, bool]:
-    app.connect("source-read", _fold_parameters)
-    app.connect("source-read", _join_folds)
+    on_cells(app, _fold_parameters)
+    on_cells(app, lambda cells, _: join_folds(cells))
     app.connect("source-read", _stack_intervals)
     app.connect("source-read", _keep_figures_whole)
     app.connect("doctree-resolved", _link_whole_citations)

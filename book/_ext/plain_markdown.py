@@ -4,11 +4,12 @@ A cell tagged `prose` gives way to what it said. A link to an entry of the gloss
 or the API page becomes a reference that Sphinx checks, and an empty anchor becomes a label.
 """
 
-import json
 import re
+from functools import partial
 from pathlib import Path
 
 from docutils import nodes
+from notebook_cells import on_cells
 from sphinx import addnodes
 from sphinx.application import Sphinx
 from sphinx.util import logging
@@ -61,17 +62,13 @@ def for_the_book(cell: dict, terms: dict[str, str]) -> dict:
     return {"cell_type": "markdown", "id": cell["id"], "metadata": {}, "source": text}
 
 
-def _read_page(app: Sphinx, name: str, source: list[str]) -> None:
-    if not str(app.env.doc2path(name)).endswith(".ipynb"):
-        return
-    notebook = json.loads(source[0])
-    for output in (output for cell in notebook["cells"] for output in cell.get("outputs", [])):
+def _read_page(app: Sphinx, cells: list[dict], name: str) -> None:
+    for output in (output for cell in cells for output in cell.get("outputs", [])):
         for value in output.get("metadata", {}).get("gridlib", {}).get("missing", []):
             message = f"The prose quotes {value!r}, which the run never gave to chapter.glue."
             logging.getLogger(__name__).warning(message, location=name)
     known = terms(Path(app.srcdir, _GLOSSARY).read_text("utf-8"))
-    notebook["cells"] = [for_the_book(cell, known) for cell in notebook["cells"]]
-    source[0] = json.dumps(notebook, ensure_ascii=False)
+    cells[:] = [for_the_book(cell, known) for cell in cells]
 
 
 def _check_names(app: Sphinx, tree: nodes.document) -> None:
@@ -83,6 +80,6 @@ def _check_names(app: Sphinx, tree: nodes.document) -> None:
 
 
 def setup(app: Sphinx) -> dict[str, bool]:
-    app.connect("source-read", _read_page, priority=400)  # before those that read Markdown cells
+    on_cells(app, partial(_read_page, app), priority=400)  # before those that read Markdown cells
     app.connect("doctree-read", _check_names)
     return {"parallel_read_safe": True}

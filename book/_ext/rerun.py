@@ -3,11 +3,11 @@
 In the repository a command runs from the root, and names the notebook by its path from there.
 """
 
-import json
 import re
 import zipfile
 from pathlib import Path, PurePosixPath
 
+from notebook_cells import on_cells
 from sphinx.application import Sphinx
 
 _FOLDER = re.compile(r"(?<=papermill )book/(?:appendix/)?| --cwd book/appendix")
@@ -36,14 +36,10 @@ def with_directions(markdown: str, page: str) -> str:
     )
 
 
-def _mend_page(app: Sphinx, name: str, source: list[str]) -> None:
-    if not str(app.env.doc2path(name)).endswith(".ipynb"):
-        return
-    notebook = json.loads(source[0])
-    for cell in notebook["cells"]:
+def _mend_page(cells: list[dict], name: str) -> None:
+    for cell in cells:
         if cell["cell_type"] == "markdown":
             cell["source"] = with_directions("".join(cell["source"]), name)
-    source[0] = json.dumps(notebook, ensure_ascii=False)
 
 
 def mend_downloads(app: Sphinx, error: Exception | None) -> None:
@@ -60,6 +56,6 @@ def mend_downloads(app: Sphinx, error: Exception | None) -> None:
 
 
 def setup(app: Sphinx) -> dict[str, bool]:
-    app.connect("source-read", _mend_page)
+    on_cells(app, _mend_page)
     app.connect("build-finished", mend_downloads)
     return {"parallel_read_safe": True}
