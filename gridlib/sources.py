@@ -6,12 +6,10 @@ Imports are followed by reading the source, so that nothing (TensorFlow above al
 import ast
 import functools
 import hashlib
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parent
-_READS_BESIDE = re.compile(rb"Path\(__file__\)\.with_|importlib\.resources")
 
 # The code in memory is older than the file if that was edited since, and newer after a reload.
 # A digest covers both versions, so neither can be mistaken for the other.
@@ -25,7 +23,8 @@ def digest(names: Iterable[str]) -> str:
         now = path.read_bytes()
         for code in sorted({_code(now), _code(_AT_IMPORT.get(path, now))}):
             total.update(code.encode())
-        if _READS_BESIDE.search(now):
+        # This file reads only code, but would otherwise bring in all the package's data.
+        if path != PACKAGE / "sources.py" and (b"__file__" in now or b"resources" in now):
             for data in _data_beside(path):
                 total.update(data.read_bytes())
     return total.hexdigest()

@@ -106,6 +106,25 @@ def test_an_edit_to_cascades_keeps_the_monitors():
     assert "cascade" not in folders
 
 
+def test_key_follows_data_beside_a_module_however_its_path_is_spelt(tmp_path, monkeypatch):
+    module, data = tmp_path / "reader.py", tmp_path / "table.csv"
+    module.write_text("TABLE = Path(__file__).parent / 'table.csv'")
+    monkeypatch.setattr(sources, "files", lambda names: {module})
+    data.write_text("1")
+    before = sources.digest(["reader"])
+    data.write_text("2")
+    assert sources.digest(["reader"]) != before
+
+
+def test_new_shipped_weights_keep_the_campaigns(monkeypatch):
+    covered, beside = [], sources._data_beside
+    monkeypatch.setattr(sources, "_data_beside", lambda path: covered.extend(beside(path)) or [])
+    sources.digest(["gridlib.transient.campaign"])
+    assert "any-grid.npz" not in [path.name for path in covered]
+    sources.digest(["gridlib.monitor.Monitor"])
+    assert "any-grid.npz" in [path.name for path in covered]
+
+
 def test_two_callers_compute_once(tmp_path):
     log = str(tmp_path / "calls")
 
